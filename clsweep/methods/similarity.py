@@ -33,15 +33,17 @@ class Probes(Learner):
 
     def __init__(self, count: int, features: int, classes: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(count, features, classes))
-        self.bias = nn.Parameter(torch.zeros(count, 1, classes))
+        self.weight = nn.Parameter(torch.zeros(count, classes, features))
+        self.bias = nn.Parameter(torch.zeros(count, classes, 1))
 
     def forward(self, x: Tensor, task: int) -> Tensor:
         """From `(example, probe, feature)` to `(example, class, probe)`."""
-        return torch.baddbmm(self.bias, x.transpose(0, 1), self.weight).permute(1, 2, 0)
+        return torch.baddbmm(self.bias, self.weight, x.permute(1, 2, 0)).permute(2, 1, 0)
 
     def loss(self, batch: Batch) -> Tensor:
-        return super().loss(batch) * len(self.weight)  # a sum, so each learns as it would alone
+        """A sum, so that each learns as it would alone. Examples go last, as they lie in memory."""
+        logits = self(batch.x, batch.task).permute(2, 1, 0)
+        return F.cross_entropy(logits, batch.y.T) * len(self.weight)
 
 
 def measure_transfer(

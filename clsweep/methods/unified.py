@@ -93,7 +93,7 @@ class Unified(Consolidating):
         )
         donors = []
         for old, head in enumerate(self.heads.layers[:known]):
-            options = [(scores[old], probes.weight[old].T, probes.bias[old, 0])]
+            options = [(scores[old], probes.weight[old], probes.bias[old, :, 0])]
             if head.out_features == task.classes:
                 copied = evaluate(self, task.validation.chunks(), old)
                 options.insert(0, (copied, head.weight, head.bias))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from clsweep.training.products import linear
 from clsweep.training.setup import Setup
 from clsweep.training.task import TaskSpec
 
@@ -29,7 +30,10 @@ class Heads(nn.Module):
 
     def every(self, features: Tensor) -> Tensor:
         """The logits of all heads so far."""
-        return torch.cat([head(features) for head in self.layers], dim=1)
+        if not self.training:  # each head is called, for the hooks that measure importance
+            return torch.cat([head(features) for head in self.layers], dim=1)
+        weight = torch.cat([head.weight for head in self.layers])
+        return linear(features, weight, torch.cat([head.bias for head in self.layers]))
 
     def span(self, task: int) -> tuple[int, int]:
         """The columns of `every` that `forward` gives for a task."""
