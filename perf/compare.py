@@ -20,6 +20,7 @@ ROWS = {
     "costs": rows.costs,
     "shapes": rows.shapes,
     "cat": rows.cat,
+    "stacks": rows.stacks,
 }
 SHARED = WORKER_ENVIRONMENT | OFFLINE | {"OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
 

@@ -6,6 +6,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
+from unittest.mock import patch
 
 import grid
 import torch
@@ -15,7 +16,7 @@ from clsweep.baselines.hat import Hat
 from clsweep.baselines.ncl import Naive
 from clsweep.benchmarks.mixed import MixedEmnist10
 from clsweep.methods.cat import Cat
-from clsweep.training import bundle
+from clsweep.training import bundle, stacking
 from clsweep.training.lanes import MOST_LANES
 from clsweep.training.learning import Learning
 from clsweep.training.networks import Mlp
@@ -71,5 +72,7 @@ if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name(CARD)}: runs an hour (accuracy)")
     for name, runs in workloads(folder).items():
         results = {f"{n} eager": in_processes(folder, runs, n) for n in PROCESSES}
-        results["lanes"] = in_lanes(folder, runs)
+        with patch.object(stacking, "MOST_VALUES", 0):
+            results["lanes"] = in_lanes(folder, runs)
+        results["lanes and stacks"] = in_lanes(folder, runs)
         print(name, *(f"{way}: {r:,.0f} ({a:.3f})" for way, (r, a) in results.items()), sep=" | ")

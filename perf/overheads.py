@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,20 +38,25 @@ def tiny_sweep(folder: Path, runs: int) -> Path:
     return folder / "tiny.yaml"
 
 
-def command(*arguments: object) -> list[str]:
+def clsweep(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "clsweep", *map(str, arguments)]
 
 
-def seconds_of(*arguments: object) -> float:
+def finished(command: Sequence[object]) -> tuple[float, str]:
+    """A command's seconds and its output."""
     began = time.perf_counter()
-    subprocess.run(command(*arguments), check=True, capture_output=True)
-    return time.perf_counter() - began
+    output = subprocess.check_output(list(map(str, command)), text=True)
+    return time.perf_counter() - began, output
+
+
+def seconds_of(*arguments: object) -> float:
+    return finished(clsweep(*arguments))[0]
 
 
 def watched(*arguments: object) -> tuple[float, Counter[str], int]:
     """A command's seconds, the CPU seconds of each kind of process, and its own peak memory."""
     began, memory = time.perf_counter(), 0
-    driver = psutil.Popen(command(*arguments), stdout=subprocess.DEVNULL)
+    driver = psutil.Popen(clsweep(*arguments), stdout=subprocess.DEVNULL)
     used: dict[int, tuple[str, float]] = {}
     while driver.poll() is None:
         with suppress(psutil.Error):

@@ -1,7 +1,7 @@
 """The comparisons on a CPU. Each gives the rows of a table."""
 
 import json
-import subprocess
+import os
 import sys
 import tempfile
 import time
@@ -14,7 +14,9 @@ from typing import Any
 import grid
 import pandas as pd
 import plain
-import torch
+from limit import measured
+from overheads import clsweep, finished
+from torch.utils._python_dispatch import TorchDispatchMode
 from work import CPU, Work, ours
 
 from clsweep.benchmarks.benchmark import Benchmark
@@ -22,9 +24,10 @@ from clsweep.benchmarks.mixed import MixedCifar10Tasks, MixedEmnist10
 from clsweep.benchmarks.permuted import PermutedMnist
 from clsweep.benchmarks.split import SplitMnist
 from clsweep.platform.catalog import shipped
+from clsweep.training import bundle
+from clsweep.training.lanes import MOST_LANES
 from clsweep.training.learning import Learning
 from clsweep.training.networks import Cnn, Mlp, Network
-from clsweep.training.products import linear
 from clsweep.training.run import Run
 from clsweep.training.schedule import Training
 
@@ -54,26 +57,14 @@ def timed(train: Callable[[Work], float], run: Run, root: Path, seeds: int) -> t
     return median(seconds), mean(accuracies)
 
 
-def limit(run: Run, root: Path) -> float:
-    """Seconds for the plain network's dense products, at this core's rate on a large one."""
-    x, weight = torch.randn(2000, 1000), torch.randn(1000, 1000)
-    fastest = min(_seconds(linear, x, weight) for _ in range(9)) / (len(x) * weight.numel())
-    work, (first, second) = Work(run, run.benchmark.load(root)), run.network.hidden
-    entry, rest = work.train[0][0].shape[1] * first, first * second
-    trained = run.training.epochs * sum(len(y) for _, y in work.train)
-    tested = sum((len(work.test) - i) * len(y) for i, (_, y) in enumerate(work.test))
-    return fastest * (trained * (2 * entry + 3 * rest) + tested * (entry + rest))
-
-
-def _seconds(call: Callable[..., object], *arguments: Any) -> float:
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
-
-
 def _cell(result: tuple[float, float], ours: tuple[float, float] | None = None) -> str:
     ratio = f", {result[0] / ours[0]:.1f}×" if ours else ""
     return f"{result[0]:.3g} s{ratio} ({result[1]:.3f})"
+
+
+def _limit(run: Run, root: Path, own: tuple[float, float], runs: float = 1) -> str:
+    seconds = runs * measured(run, run.benchmark.load(root)).limit
+    return f"{seconds:.2g} s, 1/{own[0] / seconds:.1f}"
 
 
 def _check(name: str, accuracy: float, own: float, tolerance: float) -> None:
@@ -99,7 +90,7 @@ def ewc(root: Path) -> Table:
             "clsweep": _cell(own),
             "Plain loop": _cell(loop, own),
             "Avalanche": _cell(other, own),
-            "Products alone": f"{limit(run, root):.2g} s",
+            "Products alone": _limit(run, root, own),
         }
 
 
@@ -124,14 +115,14 @@ def baselines(root: Path) -> Table:
             "Scenario": scenario,
             "clsweep": _cell(own),
             "Avalanche": _cell(other, own),
+            "Products alone": _limit(run, root, own),
         }
 
 
 def lt_paper(root: Path) -> Table:
     """the whole grid on every core, from the command to its end; seconds, and (accuracy)."""
     with tempfile.TemporaryDirectory() as out:
-        command = ["-m", "clsweep", "run", "lt-paper", "--data", str(root), "--out", out]
-        seconds, _ = _command(*command)
+        seconds, _ = finished(clsweep("run", "lt-paper", "--data", root, "--out", out))
         own = seconds, pd.read_csv(Path(out, "report", "runs.csv")).accuracy.mean()
     yield {"Contender": "clsweep, with MLflow and the report", "Time": _cell(own)}
     contenders = {
@@ -140,17 +131,16 @@ def lt_paper(root: Path) -> Table:
         "peer": "Avalanche, untracked",
     }
     for contender, title in contenders.items():
-        seconds, output = _command(grid.__file__, contender, str(root), str(SAMPLED_EVERY))
+        seconds, output = finished([sys.executable, grid.__file__, contender, root, SAMPLED_EVERY])
         done = json.loads(output.splitlines()[-1])
         seconds += done["busy"] * (len(grid.CELLS) / len(done["accuracies"]) - 1)
         _check(title, mean(done["accuracies"]), own[1], 0.02)
         yield {"Contender": title, "Time": _cell((seconds, mean(done["accuracies"])), own)}
-
-
-def _command(*arguments: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, *arguments], text=True)
-    return time.perf_counter() - start, output
+    each_core = len(grid.CELLS) / len(os.sched_getaffinity(0))
+    yield {
+        "Contender": "Products alone",
+        "Time": _limit(grid.run_of(root, 1), root, own, each_core),
+    }
 
 
 def _alone(run: Run, root: Path) -> tuple[float, dict[str, Any]]:
@@ -196,19 +186,43 @@ def shapes(root: Path) -> Table:
         yield {"Shape": title} | {run.method.name: f"{_alone(run, root)[0]:.2f}" for run in runs}
 
 
+def stacks(root: Path) -> Table:
+    """sixteen tiny runs of LT on one core, with the operations that a GPU would have to launch."""
+    for shots, epochs in ((10, 10), (320, 3)):
+        benchmark = SplitMnist(shots=shots, validation=0)
+        run = run_of("lt", benchmark, Mlp(hidden=(16, 16)), Training(epochs=epochs), root)
+        runs, data = [replace(run, seed=seed) for seed in range(MOST_LANES)], benchmark.load(root)
+        row = {"Work": f"{shots} shots, {epochs} epochs"}
+        for path, lanes in (("One at a time", 1), ("Stacked", MOST_LANES)):
+            with Launches() as launches:
+                list(bundle.train(runs, data, CPU, lanes=lanes))
+            start = time.perf_counter()
+            list(bundle.train(runs, data, CPU, lanes=lanes))
+            row[path] = f"{time.perf_counter() - start:.2f} s, {launches.count:,} operations"
+        yield row
+
+
+class Launches(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.count += not func.is_view
+        return func(*args, **(kwargs or {}))
+
+
 def cat(root: Path) -> Table:
     """mixed-emnist-10 at width 400 on the short schedule; one core."""
     benchmark = MixedEmnist10()
     network = Mlp(hidden=(400, 400), input_dropout=0.2, dropout=0.5, init="torch")
     training = Training(optimizer="sgd", lr=0.05, patience=5, epochs=100)
-    [tasks], hat_seconds = benchmark.orders(benchmark.load(root), 1), 0.0
+    [tasks], hat = benchmark.orders(benchmark.load(root), 1), None
     for name in ("hat", "cat"):
         run = replace(run_of(name, benchmark, network, training, root), tasks=tasks)
-        seconds, result = _alone(run, root)
-        hat_seconds = hat_seconds or seconds
+        own = measured(run, benchmark.load(root))
+        hat = hat or own
         yield {
             "Method": f"`{name}`",
-            "Steps": f"{result['steps']:,}",
-            "Seconds": f"{seconds:.0f}",
-            "× HAT": f"{seconds / hat_seconds:.1f}",
+            "Steps": f"{own.result['steps']:,}",
+            "Time": f"{own.seconds:.0f} s, {own.seconds / hat.seconds:.1f}×",
+            "Products alone": f"{own.limit:.1f} s, {own.limit / hat.limit:.1f}×",
         }

@@ -8,11 +8,13 @@ from torch import Tensor, nn
 from clsweep.benchmarks.data import Data
 from clsweep.training.learning import Learning
 from clsweep.training.run import Run
+from clsweep.training.sequence import TaskSequence, TestInputs
+from clsweep.training.task import Examples
 
 CPU = torch.device("cpu")
 Split = tuple[Tensor, Tensor]
 
-_tests: dict[tuple[str, str], Tensor] = {}
+_tests: dict[tuple[str, str], Examples] = {}
 
 
 class Work:
@@ -21,16 +23,16 @@ class Work:
     def __init__(self, run: Run, data: Data) -> None:
         self.run, self.data = run, data
         self.by_class = run.benchmark.scenario == "class"
+        tasks = TaskSequence(run.visits(data), run.benchmark.scenario, CPU, TestInputs())
         self.train: list[Split] = []
         self.test: list[Split] = []
-        for position, visit in enumerate(run.visits(data)):
-            task, first = visit.task, 2 * position * self.by_class
-            key = (repr(run.benchmark), task.name)
+        for index, visit in enumerate(tasks.visits):
+            key = (repr(run.benchmark), visit.task.name)
             if key not in _tests:
-                _tests[key] = torch.from_numpy(task.inputs(task.test)).flatten(1)
-            x = torch.from_numpy(task.inputs(visit.train)).flatten(1)
-            self.train.append((x, torch.from_numpy(task.labels(visit.train) + first)))
-            self.test.append((_tests[key], torch.from_numpy(task.labels(task.test) + first)))
+                _tests[key] = tasks.examples(index, visit.task.test)
+            train, test = tasks.examples(index, visit.train), _tests[key]
+            self.train.append((train.x.flatten(1), train.y))
+            self.test.append((test.x.flatten(1), test.y))
         torch.manual_seed(run.order + 1000 * run.seed)
         torch.set_flush_denormal(True)
 

@@ -27,7 +27,7 @@ from clsweep.platform.cluster import environment
 from clsweep.platform.jobs import Job
 from clsweep.platform.plan import Plan
 from clsweep.platform.recorder import Recorder
-from clsweep.platform.worker import Bundle, News, Worker, installed_digest
+from clsweep.platform.worker import Assignment, News, Worker, installed_digest
 from clsweep.records.record import Failure
 
 log = logging.getLogger("clsweep")
@@ -280,7 +280,7 @@ class Dispatcher:
         elif time.monotonic() - seat.idle_since > RELEASE_SECONDS:
             del self.seats[trial_id]
 
-    def _packed(self, jobs: list[Job]) -> Bundle:
+    def _packed(self, jobs: list[Job]) -> Assignment:
         digest, user_files = jobs[0].fingerprint.data, self.plan.catalog.user_files
         if digest not in self._data:
             self._data[digest] = ray.put(self.plan.data[digest])
@@ -288,7 +288,7 @@ class Dispatcher:
         for job in jobs:
             code |= job.fingerprint.code
         states = enumerate(self.recorder.folder.checkpoint(job.id) for job in jobs)
-        return Bundle(
+        return Assignment(
             runs=pickle.dumps([job.run for job in jobs]),
             data=self._data[digest],
             resume={index: state for index, state in states if state},

@@ -29,7 +29,7 @@ News = tuple[str, int, Any]
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Assignment:
     runs: bytes
     """Pickled apart from the rest, since they may need `user_files`."""
     data: ray.ObjectRef
@@ -106,7 +106,7 @@ class Worker(tune.Trainable):
         self.was_idle = False
         logging.getLogger("clsweep").addHandler(_Warnings(self.news))
 
-    def assign(self, bundle: Bundle) -> None:
+    def assign(self, bundle: Assignment) -> None:
         self.timeout = bundle.timeout
         self.training = threading.Thread(target=self._work, args=[bundle], daemon=True)
         self.training.start()
@@ -139,7 +139,7 @@ class Worker(tune.Trainable):
                 self.news.append((kind, index, (cause, "".join(traceback.format_stack(frame)))))
                 return
 
-    def _work(self, bundle: Bundle) -> None:
+    def _work(self, bundle: Assignment) -> None:
         if differing := [m for m, d in bundle.installed.items() if installed_digest(m) != d]:
             self.news.append(("refused", 0, f"its {differing[0]} differs from the driver's"))
             return
@@ -152,7 +152,7 @@ class Worker(tune.Trainable):
             self.news.append(("broke", 0, (cause, traceback.format_exc())))
         self.started.clear()
 
-    def _train(self, bundle: Bundle) -> None:
+    def _train(self, bundle: Assignment) -> None:
         import torch
 
         from clsweep.training import bundle as training

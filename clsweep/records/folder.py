@@ -14,11 +14,12 @@ from clsweep.records.manifest import Manifest
 from clsweep.records.record import FORMAT, Record
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *parts: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.writelines(parts)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -117,7 +118,7 @@ class Folder:
         return state if hashlib.sha256(state).digest() == checksum else None
 
     def write_checkpoint(self, run_id: str, state: bytes) -> None:
-        write_atomically(self._checkpoint_path(run_id), hashlib.sha256(state).digest() + state)
+        write_atomically(self._checkpoint_path(run_id), hashlib.sha256(state).digest(), state)
 
     def _checkpoint_path(self, run_id: str) -> Path:
         return self.path / "checkpoints" / run_id

@@ -20,6 +20,7 @@ from clsweep.training.learning import Learning
 from clsweep.training.run import Run
 from clsweep.training.sequence import TestInputs
 from clsweep.training.snapshot import Snapshot
+from clsweep.training.stacking import Pass, StackedStep, serve
 
 log = logging.getLogger(__name__)
 
@@ -71,14 +72,20 @@ def train(
     bundle = Bundle(runs, data, device, resume or {}, checkpoint_after, fast=lanes > 1)
     waiting = deque(range(len(runs)))
     idle = [Lane(device, alone=lanes == 1) for _ in range(lanes)]
-    busy: deque[tuple[Lane, Iterator[Event | None]]] = deque()
+    busy: deque[tuple[Lane, Iterator[object]]] = deque()
+    passes: dict[Lane, Pass] = {}
     while waiting or busy:
         while waiting and idle:
             yield Started(waiting[0])
             busy.append((idle.pop(), bundle.course(waiting.popleft())))
         lane, course = busy.popleft()
+        if lane in passes:  # every other lane has had a turn in which to join it
+            serve(passes.values(), device)
+            passes.clear()
         with lane.turn():
             event = next(course)
+        if isinstance(event, Pass):
+            passes[lane] = event
         if isinstance(event, Crowded):
             waiting.appendleft(event.index)
             bundle.has_company = len(busy) + len(idle) > 1
@@ -87,7 +94,7 @@ def train(
             idle.append(lane)
         else:
             busy.append((lane, course))
-        if event:
+        if isinstance(event, Event):
             yield event
 
 
@@ -106,8 +113,8 @@ class Bundle:
         self.keys = Counter(run.first_task_key() for run in self.runs)
         self.has_company = self.fast
 
-    def course(self, index: int) -> Iterator[Event | None]:
-        """A run's events, to its last. None is a pause, which only the fast path makes."""
+    def course(self, index: int) -> Iterator[object]:
+        """A run's events, to its last, and between them the pauses of the fast path."""
         try:
             yield from self._learn(index)
         except (Exception, SystemExit) as error:
@@ -116,8 +123,9 @@ class Bundle:
             ending = Crowded(index) if crowded else Failed(index, f"{named}{error}", format_exc())
         yield ending  # outside `except`, whose traceback holds the run's tensors
 
-    def _learn(self, index: int) -> Iterator[Event | None]:
-        run, step = self.runs[index], CapturedStep()
+    def _learn(self, index: int) -> Iterator[object]:
+        run, stacked = self.runs[index], StackedStep()
+        step = CapturedStep(early=stacked)
         learning = Learning(run, self.data, self.device, self.tests)
         if index in self.resume:
             learning.restore(Snapshot.from_bytes(self.resume[index]))
@@ -130,7 +138,7 @@ class Bundle:
                 yield Checkpointed(index, learning.snapshot().to_bytes())
                 saved = time.monotonic()
             yield from (pause for pause in learning.advancing(first_tasks) if self.fast)
-        for reason in step.reasons:
+        for reason in step.reasons or (() if step.replays else stacked.reasons):
             log.warning("%s takes the general path: %s.", run.method.__name__, reason)
         learning.history.shared |= self.fast
         yield Finished(index, learning.result(), learning.weights)
@@ -141,7 +149,7 @@ def environment(device: torch.device) -> dict[str, str]:
     cpu = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
     return {
         "device": torch.cuda.get_device_name(device) if on_gpu else f"CPU ({cpu})",
-        "path": "graphs" if lanes_for(device) > 1 else "general",
+        "path": "fast" if lanes_for(device) > 1 else "general",
         "precision": "float32",
         "python": platform.python_version(),
         "torch": str(torch.__version__),

@@ -1,21 +1,20 @@
 """The training step as a CUDA graph: launched once from Python, then replayed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from clsweep.training.loop import eager_step
+from clsweep.training.loop import Step, eager_step
 from clsweep.training.method import Learner
 from clsweep.training.optimizer import Optimizer
 from clsweep.training.task import Batch
 from clsweep.training.trace import Trace, obstacle
 
-WARM_UP = 12
-"""Eager steps first: they make the optimiser's state, and a short fit never pays for a capture."""
-TENSORS = ("x", "y", "rows", "progress", "lr")
+WARM_UP = 32
+"""Steps before a capture: they make the optimiser's state, and a short fit never pays for one."""
 
 
 @dataclass
@@ -35,23 +34,29 @@ class Slot:
 class CapturedStep:
     """A `Step` that replays what is safe to, and leaves in `reasons` why the rest was not."""
 
-    def __init__(self, warm_up: int = WARM_UP) -> None:
-        self.warm_up = warm_up
+    def __init__(self, early: Step = eager_step, warm_up: int = WARM_UP) -> None:
+        self.early, self.warm_up = early, warm_up
         self.optimizer: Optimizer | None = None
         self.slots: dict[int, Slot] = {}
         self.reasons: set[str] = set()
         self.replays = 0
 
-    def __call__(self, learner: Learner, optimizer: Optimizer, batch: Batch, lr: float) -> Tensor:
-        slot = self._filled(optimizer, batch)
-        step = partial(eager_step, learner, optimizer, slot.batch, lr)
+    def __call__(
+        self, learner: Learner, optimizer: Optimizer, batch: Batch, lr: float
+    ) -> Tensor | Generator[object, None, Tensor]:
+        slot = self._slot(optimizer, batch)
         slot.steps += 1
+        if slot.steps <= self.warm_up:
+            return self.early(learner, optimizer, batch, lr)
+        for name, tensor in slot.batch.tensors().items():
+            tensor.copy_(getattr(batch, name))
+        step = partial(eager_step, learner, optimizer, slot.batch, lr)
         if slot.replayable:
             if slot.replay is None or slot.lr != lr:  # a graph holds lr as a number
                 slot.replay, slot.lr = _captured(step, batch.x.device), lr
             self.replays += 1
             return slot.replay()
-        if slot.steps <= self.warm_up or slot.judged:
+        if slot.judged:
             return step()
 
         with Trace(batch.x.device) as trace:
@@ -63,15 +68,13 @@ class CapturedStep:
         slot.trace, slot.lr = None if slot.judged else trace, lr
         return loss
 
-    def _filled(self, optimizer: Optimizer, batch: Batch) -> Slot:
+    def _slot(self, optimizer: Optimizer, batch: Batch) -> Slot:
         if optimizer is not self.optimizer:
             self.optimizer, self.slots = optimizer, {}
         size = len(batch.y)
         if size not in self.slots:
-            copies = {name: getattr(batch, name).clone() for name in TENSORS}
-            self.slots[size] = Slot(replace(batch, **copies))
-        for name in TENSORS:
-            getattr(self.slots[size].batch, name).copy_(getattr(batch, name))
+            copies = {name: tensor.clone() for name, tensor in batch.tensors().items()}
+            self.slots[size] = Slot(replace(batch, **copies))  # type: ignore[arg-type]
         return self.slots[size]
 
 

@@ -65,8 +65,8 @@ class Learning:
         for _ in self.advancing(first_tasks):
             pass
 
-    def advancing(self, first_tasks: dict[Hashable, Snapshot] | None) -> Iterator[None]:
-        """`advance`, with a pause in each epoch."""
+    def advancing(self, first_tasks: dict[Hashable, Snapshot] | None) -> Iterator[object]:
+        """`advance`, with a pause in each epoch and wherever the step asks for one."""
         position = self.position
         task = self.sequence.task(position, with_earlier=self.method.sees_old_data)
         key = self.run.first_task_key() if position == 0 else None
@@ -139,7 +139,7 @@ class Learning:
             self._placed(self.method)
             self.grown += 1
 
-    def _learn(self, task: Task) -> Iterator[None]:
+    def _learn(self, task: Task) -> Iterator[object]:
         started = time.perf_counter()
         self._grow_through(self.position)
         self.setup.seed(self.position, "learn")
@@ -156,7 +156,7 @@ class Learning:
             raise Diverged(f"diverged on task {task.name}: {error}") from None
         self.history.seconds += time.perf_counter() - started
 
-    def _fit(self, fit: Fit, repeat: int) -> Generator[None, None, Score]:
+    def _fit(self, fit: Fit, repeat: int) -> Generator[object, None, Score]:
         training = self.run.training.model_copy(update=fit.changes)
         purpose = (self.position, fit.name, repeat)
         carried = training.keep_optimizer and fit.learner is self.method

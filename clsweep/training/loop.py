@@ -15,7 +15,8 @@ from clsweep.training.optimizer import Optimizer
 from clsweep.training.schedule import Schedule
 from clsweep.training.task import Batch, Score, Task
 
-Step = Callable[[Learner, Optimizer, Batch, float], Tensor]
+Step = Callable[[Learner, Optimizer, Batch, float], Tensor | Generator[object, None, Tensor]]
+"""Trains on a batch and gives its loss: at once, or after pauses in which other runs join it."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Fitted:
 
 def run_fit(
     fit: Fit, optimizer: Optimizer, shuffler: torch.Generator, augment: bool, step: Step
-) -> Generator[None, None, Fitted]:
+) -> Generator[object, None, Fitted]:
     """Pauses once an epoch is launched, before waiting for it: time for another run's turn."""
     learner, task, training = fit.learner, fit.task, optimizer.training
     schedule = Schedule(training)
@@ -43,9 +44,11 @@ def run_fit(
             learner.train()
         total = torch.zeros((), device=task.train.y.device)
         for batch in batches(task, training.batch_size, lr, shuffler, augment):
-            total.add_(step(learner, optimizer, batch, lr), alpha=len(batch.y) / len(task.train))
+            taken = step(learner, optimizer, batch, lr)
+            loss = taken if isinstance(taken, Tensor) else (yield from taken)
+            total.add_(loss, alpha=len(batch.y) / len(task.train))
             steps += 1
-        yield
+        yield None
 
         with torch.no_grad():
             notes = {"loss": total, **learner.epoch_notes()}
@@ -76,11 +79,16 @@ def eager_step(learner: Learner, optimizer: Optimizer, batch: Batch, lr: float) 
     optimizer.clear()
     loss = learner.loss(batch)
     loss.backward()
+    update(learner, optimizer, batch, lr)
+    return loss.detach()
+
+
+def update(learner: Learner, optimizer: Optimizer, batch: Batch, lr: float) -> None:
+    """What follows the backward pass."""
     with torch.no_grad():
         learner.adjust_gradients(batch)
         optimizer.step(lr)
         learner.after_step(batch)
-    return loss.detach()
 
 
 def batches(

@@ -60,14 +60,14 @@ class TaskSequence:
         visit, index = self.visits[position], self.indices[position]
         return Task(
             **vars(self.specs[index]),
-            train=self._examples(index, visit.train),
+            train=self.examples(index, visit.train),
             validation=self.validation(position),
             revisit=index in self.indices[:position],
             earlier=tuple(map(self.task, range(position))) if with_earlier else (),
         )
 
     def validation(self, position: int) -> Examples:
-        return self._examples(self.indices[position], self.visits[position].validation)
+        return self.examples(self.indices[position], self.visits[position].validation)
 
     def test(self, index: int) -> list[Examples]:
         task = self.distinct[index]
@@ -88,7 +88,7 @@ class TaskSequence:
             for visit in self.visits
         ]
 
-    def _examples(self, index: int, rows: np.ndarray) -> Examples:
+    def examples(self, index: int, rows: np.ndarray) -> Examples:
         x = torch.from_numpy(self.distinct[index].inputs(rows))
         return Examples(x.to(self.device), self._labels(index, rows))
 

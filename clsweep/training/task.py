@@ -54,6 +54,9 @@ class Batch:
     """0 at an epoch's first batch, 1 at its last."""
     lr: Tensor
 
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in ("x", "y", "rows", "progress", "lr")}
+
 
 class Score(NamedTuple):
     loss: float

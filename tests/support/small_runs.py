@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from clsweep.benchmarks.benchmark import TaskData
@@ -15,6 +16,7 @@ from clsweep.training.run import Run
 from clsweep.training.schedule import Training
 
 CPU = torch.device("cpu")
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 METHODS = shipped("method")
 DIGITS = SplitMnist5k().load(Path())
 FEW_SHOTS = SplitMnist5k(shots=40)
@@ -22,6 +24,12 @@ SMALL = Mlp(hidden=(48, 32))
 BRIEF = Training(epochs=4, batch_size=20, lr=3e-3)
 THREE_TASKS = ("0-1", "2-3", "4-5")
 THOROUGH = Training(epochs=12, batch_size=20, lr=3e-3)
+BRIEFER = {
+    "cat": {"similarity": "all"},
+    "hyp-r": {"samples": 20, "generator_epochs": 1, "chunks": 100},
+    "pathnet": {"generations": 0},
+    "rpsnet": {"candidates": 1},
+}
 
 
 class Repeated(MixedDigits):

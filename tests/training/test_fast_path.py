@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from small_runs import DIGITS, METHODS, run_of
+from small_runs import BRIEFER, DEVICES, DIGITS, METHODS, run_of
 
 from clsweep.benchmarks.split import SplitMnist5k
 from clsweep.training import bundle
@@ -13,18 +13,11 @@ from clsweep.training.method import Method
 from clsweep.training.networks import Mlp
 from clsweep.training.schedule import Training
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 OPTIONS = {
     "tasks": ("0-1", "2-3"),
     "benchmark": SplitMnist5k(shots=11),
     "network": Mlp(hidden=(16, 16), dropout=0.2),
     "training": Training(epochs=4, batch_size=4, schedule="step", milestones=(0.7,)),
-}
-BRIEFER = {
-    "cat": {"similarity": "all"},
-    "hyp-r": {"samples": 20, "generator_epochs": 1, "chunks": 100},
-    "pathnet": {"generations": 0},
-    "rpsnet": {"candidates": 1},
 }
 
 
@@ -81,7 +74,7 @@ class Filters(Method):
     ],
 )
 def test_a_step_that_replay_would_get_wrong_runs_as_written(method, reason, device, caplog):
-    run = run_of(method, **OPTIONS)
+    run = run_of(method, **OPTIONS | {"training": Training(epochs=8, batch_size=4)})
     *_, finished = bundle.train([run], DIGITS, torch.device(device), lanes=2)
     *_, expected = bundle.train([run], DIGITS, torch.device(device), lanes=1)
     assert finished.weights() == expected.weights()
