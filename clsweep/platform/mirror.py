@@ -76,6 +76,17 @@ class Mirror:
         self.looking_seconds = time.process_time() - began
         if state == self.mirrored:
             return
+        if state.partition(" ")[0] != (self.mirrored or "").partition(" ")[0]:
+            copies = self._copy_runs(times)
+            if last:
+                self._delete_strays(copies)
+        if last:
+            if self.folder.report.is_dir():
+                self._repository(self.parent.info).log_artifacts(str(self.folder.report), "report")
+            self.client.set_terminated(self.parent.info.run_id)
+            self._mark(state)
+
+    def _copy_runs(self, times: dict[str, int]) -> dict[str, Copy]:
         if self._copies is None:
             self._copies = self._find_copies()
         if self.mirrored:
@@ -91,12 +102,7 @@ class Mirror:
             if (current := str(run_id in names).lower()) != copy.current:
                 self.client.set_tag(copy.info.run_id, CURRENT, current)
                 copy.current = current
-        if last:
-            self._delete_strays(self._copies)
-            if self.folder.report.is_dir():
-                self._repository(self.parent.info).log_artifacts(str(self.folder.report), "report")
-            self.client.set_terminated(self.parent.info.run_id)
-            self._mark(state)
+        return self._copies
 
     def _mark(self, state: str) -> None:
         """With this on the parent, an unchanged folder costs no search through its runs."""
@@ -229,11 +235,11 @@ def _names(manifest: Manifest) -> dict[str, Name]:
 
 
 def folder_state(folder: Folder) -> tuple[str, dict[str, int]]:
-    """A digest that changes with anything that is mirrored, and the time of each record."""
-    times = folder.record_times()
-    files = (folder.manifest_path, folder.report / "index.html")
-    stamps = [path.stat().st_mtime_ns for path in files if path.exists()]
-    return hashlib.sha256(repr((sorted(times.items()), stamps)).encode()).hexdigest(), times
+    """A digest of the runs and then the report's time; and the time of each record."""
+    times, page = folder.record_times(), folder.report / "index.html"
+    runs = repr((sorted(times.items()), folder.manifest_path.stat().st_mtime_ns))
+    drawn = page.stat().st_mtime_ns if page.exists() else 0
+    return f"{hashlib.sha256(runs.encode()).hexdigest()} {drawn}", times
 
 
 def follow(order: Order, messages: queue.Queue[Any]) -> Outcome:

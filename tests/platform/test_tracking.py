@@ -64,6 +64,17 @@ def test_a_damaged_store_is_kept_and_made_again_and_an_edit_marks_the_old_runs(t
     assert current == [("false", old), ("true", new)]
 
 
+def test_a_report_that_is_drawn_again_reaches_the_store(tmp_path):
+    out = tmp_path / "out"
+    train_here(write_sweep(tmp_path), out)
+    (out / "report").mkdir(exist_ok=True)
+    for text in ("first", "second"):
+        (out / "report/index.html").write_text(text)
+        mirror(out)
+        assert [page.read_text() for page in out.glob("mlflow-artifacts/**/index.html")] == [text]
+    assert_each_run_mirrored_once(out)
+
+
 @pytest.fixture
 def postgres():
     """The URI of a database of its own, which asks for a password."""
