@@ -1,5 +1,6 @@
 """Avalanche at its best: tensors in memory, fused Adam, test batches of 2,048, no loggers."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from avalanche.training.plugins import EvaluationPlugin, SupervisedPlugin
 from torch import Tensor, nn
 from torch.utils.data import TensorDataset
 from work import Net, Split, Work
+
+warnings.showwarning = lambda *_, **__: None  # Avalanche resets the filters for each of its own
 
 
 class Told(nn.Module):

@@ -5,10 +5,12 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
 import grid
@@ -46,15 +48,18 @@ def run_of(
     return Run(benchmark, network, training, method, method.Settings(**chosen), 0, tasks, 0)
 
 
-def timed(train: Callable[[Work], float], run: Run, root: Path, seeds: int) -> tuple[float, float]:
-    """The median seconds and the mean accuracy."""
-    seconds, accuracies = [], []
-    for seed in range(seeds):
+def timed(
+    contenders: Sequence[Callable[[Work], float]], run: Run, root: Path, seeds: int
+) -> list[tuple[float, float]]:
+    """Each one's fastest seconds and mean accuracy. They take turns, since a host's load drifts."""
+    seconds: defaultdict[object, list[float]] = defaultdict(list)
+    accuracies: defaultdict[object, list[float]] = defaultdict(list)
+    for seed, train in product(range(seeds), contenders):
         work = Work(replace(run, seed=seed), run.benchmark.load(root))
         start = time.perf_counter()
-        accuracies.append(train(work))
-        seconds.append(time.perf_counter() - start)
-    return median(seconds), mean(accuracies)
+        accuracies[train].append(train(work))
+        seconds[train].append(time.perf_counter() - start)
+    return [(min(seconds[train]), mean(accuracies[train])) for train in contenders]
 
 
 def _cell(result: tuple[float, float], ours: tuple[float, float] | None = None) -> str:
@@ -64,7 +69,7 @@ def _cell(result: tuple[float, float], ours: tuple[float, float] | None = None) 
 
 def _limit(run: Run, root: Path, own: tuple[float, float], runs: float = 1) -> str:
     seconds = runs * measured(run, run.benchmark.load(root)).limit
-    return f"{seconds:.2g} s, 1/{own[0] / seconds:.1f}"
+    return f"{seconds:.2g} s, {own[0] / seconds:.1f}×"
 
 
 def _check(name: str, accuracy: float, own: float, tolerance: float) -> None:
@@ -82,7 +87,7 @@ def ewc(root: Path) -> Table:
     }
     for name, (*settings, seeds) in cases.items():
         run = run_of("ewc", *settings, root, strength=1e4, **SAME_EWC)
-        own, loop, other = (timed(t, run, root, seeds) for t in (ours, plain.train, peer.train))
+        own, loop, other = timed((ours, plain.train, peer.train), run, root, seeds)
         _check("The plain loop", loop[1], own[1], 0.1)
         _check("Avalanche", other[1], own[1], 0.1)
         yield {
@@ -109,7 +114,7 @@ def baselines(root: Path) -> Table:
     for name, (scenario, settings) in cases.items():
         benchmark = SplitMnist(validation=0, scenario=scenario)
         run = run_of(name, benchmark, WIDE, ALL_DATA, root, **settings)
-        own, other = (timed(train, run, root, 1) for train in (ours, peer.train))
+        own, other = timed((ours, peer.train), run, root, 3)
         yield {
             "Method": f"`{name}`",
             "Scenario": scenario,
@@ -223,6 +228,7 @@ def cat(root: Path) -> Table:
         yield {
             "Method": f"`{name}`",
             "Steps": f"{own.result['steps']:,}",
-            "Time": f"{own.seconds:.0f} s, {own.seconds / hat.seconds:.1f}×",
-            "Products alone": f"{own.limit:.1f} s, {own.limit / hat.limit:.1f}×",
+            "Time": f"{own.seconds:.0f} s",
+            "Products alone": f"{own.limit:.1f} s, {own.seconds / own.limit:.1f}×",
+            "× HAT": f"{own.seconds / hat.seconds:.1f}; products {own.limit / hat.limit:.1f}",
         }
