@@ -1,6 +1,5 @@
 """A run's arithmetic limit: its matrix products, at this core's rate on a large one."""
 
-import time
 import timeit
 from dataclasses import dataclass
 from functools import cache
@@ -9,11 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
-from work import CPU
+from work import alone
 
 from clsweep.benchmarks.data import Data
 from clsweep.training.arithmetic import repeatable
-from clsweep.training.learning import Learning
 from clsweep.training.loop import eager_step
 from clsweep.training.method import Learner
 from clsweep.training.optimizer import Optimizer
@@ -33,13 +31,9 @@ class Measured:
 
 
 def measured(run: Run, data: Data) -> Measured:
-    step, start = CountedStep(), time.perf_counter()
-    learning = Learning(run, data, CPU)
-    learning.step = step
-    result = learning.train()
-    seconds = time.perf_counter() - start
-
-    shape, tasks = learning.setup.shape, result["tasks"]
+    step = CountedStep()
+    seconds, result = alone(run, data, step)
+    shape, tasks = run.visits(data)[0].task.shape, result["tasks"]
     with FlopCounterMode(display=False) as example:
         run.network.build(shape)(torch.zeros(1, *shape))
     again = not run.method.never_forgets

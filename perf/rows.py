@@ -19,7 +19,7 @@ import plain
 from limit import measured
 from overheads import clsweep, finished
 from torch.utils._python_dispatch import TorchDispatchMode
-from work import CPU, Work, ours
+from work import CPU, Work, alone, ours
 
 from clsweep.benchmarks.benchmark import Benchmark
 from clsweep.benchmarks.mixed import MixedCifar10Tasks, MixedEmnist10
@@ -28,7 +28,6 @@ from clsweep.benchmarks.split import SplitMnist
 from clsweep.platform.catalog import shipped
 from clsweep.training import bundle
 from clsweep.training.lanes import MOST_LANES
-from clsweep.training.learning import Learning
 from clsweep.training.networks import Cnn, Mlp, Network
 from clsweep.training.run import Run
 from clsweep.training.schedule import Training
@@ -148,17 +147,12 @@ def lt_paper(root: Path) -> Table:
     }
 
 
-def _alone(run: Run, root: Path) -> tuple[float, dict[str, Any]]:
-    data, start = run.benchmark.load(root), time.perf_counter()
-    result = Learning(run, data, CPU).train()
-    return time.perf_counter() - start, result
-
-
 def costs(root: Path) -> Table:
     """every method with its own and Split-MNIST's defaults, on all data; one core."""
     plain_seconds = 0.0
     for name in sorted(shipped("method"), key=lambda name: (name != "ncl", name)):
-        seconds, result = _alone(run_of(name, SplitMnist(), Mlp(), Training(), root), root)
+        run = run_of(name, SplitMnist(), Mlp(), Training(), root)
+        seconds, result = alone(run, run.benchmark.load(root))
         plain_seconds = plain_seconds or seconds
         accuracy = result["accuracy"]
         lost = [row[-1] - last for row, last in zip(accuracy, accuracy[-1], strict=True)]
@@ -188,7 +182,8 @@ def shapes(root: Path) -> Table:
     for title, (benchmark, network) in cases.items():
         names = ("ncl", "ewc", "hat")
         runs = [run_of(name, benchmark, network, Training(epochs=5), root) for name in names]
-        yield {"Shape": title} | {run.method.name: f"{_alone(run, root)[0]:.2f}" for run in runs}
+        data = benchmark.load(root)
+        yield {"Shape": title} | {run.method.name: f"{alone(run, data)[0]:.2f}" for run in runs}
 
 
 def stacks(root: Path) -> Table:

@@ -1,12 +1,15 @@
 """One run's tensors and network, as every contender gets them."""
 
+import time
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from clsweep.benchmarks.data import Data
 from clsweep.training.learning import Learning
+from clsweep.training.loop import Step, eager_step
 from clsweep.training.run import Run
 from clsweep.training.sequence import TaskSequence, TestInputs
 from clsweep.training.task import Examples
@@ -52,6 +55,15 @@ class Net(nn.Module):
         for layer in self.hidden:
             x = layer(x).relu()
         return self.heads[task](x)
+
+
+def alone(run: Run, data: Data, step: Step = eager_step) -> tuple[float, dict[str, Any]]:
+    """clsweep's seconds for one run in this process, and its result."""
+    start = time.perf_counter()
+    learning = Learning(run, data, CPU)
+    learning.step = step
+    result = learning.train()
+    return time.perf_counter() - start, result
 
 
 def ours(work: Work) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -45,12 +46,11 @@ class Program(nn.Module):
 
     def of(self, inputs: dict[str, Tensor], fields: dict[str, Any], batch: Batch) -> Tensor:
         """The loss with other tensors in the place of the learner's and the batch's."""
-        batch = replace(batch, **fields)
+        call = partial(functional_call, self, inputs, replace(batch, **fields), tie_weights=False)
         if self.proven:
-            return functional_call(self, inputs, batch, tie_weights=False)
-        recorder = _Recorder(inputs | fields)
-        with recorder:
-            loss = functional_call(self, inputs, batch, tie_weights=False)
+            return call()
+        with _Recorder(inputs | fields) as recorder:
+            loss = call()
         if recorder.calls != self.calls:  # as when it reaches a weight through a list of its own
             raise RuntimeError("it computes something else with other tensors")
         self.proven = True
