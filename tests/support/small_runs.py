@@ -10,6 +10,7 @@ from clsweep.benchmarks.benchmark import TaskData
 from clsweep.benchmarks.mixed import MixedDigits
 from clsweep.benchmarks.split import SplitMnist5k
 from clsweep.platform.catalog import shipped
+from clsweep.training import bundle
 from clsweep.training.learning import Learning
 from clsweep.training.networks import Mlp
 from clsweep.training.run import Run
@@ -60,6 +61,11 @@ def trained(*arguments, **options):
     learning = started(*arguments, **options)
     learning.train()
     return learning
+
+
+def endings(runs, device, lanes):
+    events = bundle.train(runs, DIGITS, torch.device(device), lanes=lanes)
+    return {e.index: e for e in events if isinstance(e, bundle.Finished | bundle.Failed)}
 
 
 def at_defaults(benchmark, root, **network):

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from small_runs import BRIEFER, DEVICES, DIGITS, METHODS, run_of
+from small_runs import BRIEFER, DEVICES, DIGITS, METHODS, endings, run_of
 
 from clsweep.benchmarks.split import SplitMnist5k
 from clsweep.training import bundle
@@ -19,6 +19,7 @@ OPTIONS = {
     "network": Mlp(hidden=(16, 16), dropout=0.2),
     "training": Training(epochs=4, batch_size=4, schedule="step", milestones=(0.7,)),
 }
+PAST_WARM_UP = OPTIONS | {"training": OPTIONS["training"].model_copy(update={"epochs": 10})}
 
 
 def stepped_by(step, run, device):
@@ -74,7 +75,7 @@ class Filters(Method):
     ],
 )
 def test_a_step_that_replay_would_get_wrong_runs_as_written(method, reason, device, caplog):
-    run = run_of(method, **OPTIONS | {"training": Training(epochs=8, batch_size=4)})
+    run = run_of(method, **PAST_WARM_UP)
     *_, finished = bundle.train([run], DIGITS, torch.device(device), lanes=2)
     *_, expected = bundle.train([run], DIGITS, torch.device(device), lanes=1)
     assert finished.weights() == expected.weights()
@@ -82,15 +83,10 @@ def test_a_step_that_replay_would_get_wrong_runs_as_written(method, reason, devi
     assert reason in caplog.text
 
 
-def endings(runs, device, lanes):
-    events = bundle.train(runs, DIGITS, torch.device(device), lanes=lanes)
-    return {e.index: e for e in events if isinstance(e, bundle.Finished | bundle.Failed)}
-
-
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_run_does_not_depend_on_those_beside_it(device):
     names = ["cat", "ncl", "er", "ewc", "hat"]
-    runs = [run_of(name, seed=seed, **OPTIONS) for seed, name in enumerate(names)]
+    runs = [run_of(name, seed=seed, **PAST_WARM_UP) for seed, name in enumerate(names)]
     together = endings(runs, device, lanes=3)
     assert list(together) != sorted(together)
     for index, run in enumerate(runs):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from safetensors.torch import load
-from small_runs import BRIEFER, DEVICES, DIGITS, METHODS, run_of
+from small_runs import BRIEFER, DEVICES, DIGITS, METHODS, endings, run_of
 from torch import nn
 
 from clsweep.benchmarks.split import SplitMnist5k
@@ -38,9 +38,8 @@ def heights(monkeypatch):
 
 
 def weights(runs, device, lanes):
-    events = bundle.train(runs, DIGITS, torch.device(device), lanes=lanes)
-    ended = {e.index: load(e.weights()) for e in events if isinstance(e, bundle.Finished)}
-    return [ended[index] for index in range(len(runs))]
+    ended = endings(runs, device, lanes)
+    return [load(ended[index].weights()) for index in range(len(runs))]
 
 
 def assert_as_alone(runs, device):
